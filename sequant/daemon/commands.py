@@ -24,7 +24,7 @@ _LAST = "That was the last command for now. To give more, take the label off and
 class Given(NamedTuple):
     id: str
     command: Command
-    acknowledge: Callable[[str], Awaitable[None]]
+    acknowledge: Callable[[str], Awaitable[object]]
     is_read_by_agents: bool
     """Whether they get the comment as a comment too."""
 

@@ -174,8 +174,8 @@ class Discussion:
 
     async def post(self, key: str, text: str) -> None:
         """A file has no comments; the run's report holds the plan and the review."""
-        if self._tracker and self._posts and current_scope().leave.post:
-            await self._tracker.comment(self.issue, key, text)
+        if self._watch and self._posts and current_scope().leave.post:
+            await self._watch.post(key, text, len(self._ledger.calls))
 
     async def post_if_possible(self, key: str, text: str) -> None:
         """For comments that the pull request repeats, and that are not worth holding the work up for."""

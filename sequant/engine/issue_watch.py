@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from typing import NamedTuple
 
 from sequant.analysis.commands import for_agents
 from sequant.analysis.criteria import read_criteria
@@ -25,6 +26,11 @@ class CalledOff(BaseException):
         self.why = SequantError(message, code=code, hint=hint)
 
 
+class _Moment(NamedTuple):
+    calls_made: int
+    time: float
+
+
 class IssueWatch:
     """The run keeps the text that it began on, since all of its saved work is named after that."""
 
@@ -34,7 +40,9 @@ class IssueWatch:
         """With its comments as of the last look."""
         self._known = None if spec.continues else spec.issue
         """Its text when this process took the run on. `resume` goes on despite an earlier edit."""
-        self._last_look: tuple[int, float] | None = None
+        self._last_look: _Moment | None = None
+        self._told: tuple[Issue, _Moment] | None = None
+        """What the tracker said of it in reply to a comment since the last look."""
         self._again = shlex.join(["sequant", "run", spec.name])
 
     @property
@@ -45,11 +53,14 @@ class IssueWatch:
 
     async def look(self, calls_made: int, *, patiently: bool) -> None:
         """Raises `CalledOff`. A look that was taken a moment ago, and since the last call, will do."""
-        calls, time = self._last_look or (-1, 0)
-        if calls == calls_made and self._clock.steady() - time < _STILL_FRESH_SECONDS:
+        tracker, issue, told, self._told = self._tracker, self.issue, self._told, None
+        if told and self._is_fresh(told[1], calls_made):
+            found, when = self._wanted(told[0]), told[1]
+        elif self._last_look and self._is_fresh(self._last_look, calls_made):
             return
-        tracker, issue = self._tracker, self.issue
-        found = self._wanted(await tracker.reload(issue, patiently=patiently))
+        else:
+            found = self._wanted(await tracker.reload(issue, patiently=patiently))
+            when = _Moment(calls_made, self._clock.steady())
         now = await within_vouch(tracker, issue, found)
         if changed_parts(found, now):
             self._note(
@@ -61,7 +72,11 @@ class IssueWatch:
             self._note("issue_edited", f"{message} Take the edit up with: {self._again}")
         self.issue = replace(issue, comments=for_agents(await tracker.comments(issue, self._note)))
         self._now, self._known = now, self._known or now
-        self._last_look = calls_made, self._clock.steady()
+        self._last_look = when
+
+    async def post(self, key: str, text: str, calls_made: int) -> None:
+        now = await self._tracker.comment(self.issue, key, text)
+        self._told = (now, _Moment(calls_made, self._clock.steady())) if now else None
 
     def require_same_criteria(self) -> None:
         """A call would be wasted on criteria that no longer stand."""
@@ -71,6 +86,9 @@ class IssueWatch:
             message = "The issue's criteria have been changed, so no more is spent on the old ones."
             hint = f"Go on from the work so far with: {self._again}"
             raise CalledOff(message, code="issue_edited", hint=hint)
+
+    def _is_fresh(self, then: _Moment, calls_made: int) -> bool:
+        return then.calls_made == calls_made and self._clock.steady() - then.time < _STILL_FRESH_SECONDS
 
     @property
     def _is_edit_new(self) -> bool:

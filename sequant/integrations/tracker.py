@@ -116,8 +116,11 @@ class Tracker(ABC):
         """
 
     @abstractmethod
-    async def comment(self, issue: Issue, key: str, text: str) -> None:
-        """Post `text`, or put it in place of what was posted under the same key."""
+    async def comment(self, issue: Issue, key: str, text: str) -> Issue | None:
+        """Post `text`, or put it in place of what was posted under the same key.
+
+        If the same request tells how the issue stands now, return that, and the next `reload` is spared.
+        """
 
     async def has_comment(self, issue: Issue, key: str) -> bool:
         """Whether something was posted under that key."""

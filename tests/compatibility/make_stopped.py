@@ -12,6 +12,7 @@ from tests.daemon.daemons import Daemons
 from tests.evaluation.histories import QUICKLY, costing, shell_history
 from tests.fleet.machines import add_bare_remote
 from tests.flows.test_users_flows import write_flow
+from tests.support.github import ADD_COMMENT
 from tests.support.sandbox import BODY, BREAK, CHECK, FIX, ISSUE, REJECT, reporting, wait_until
 
 TINKER = "echo '# mended' >> calc.sh; commit Mend; echo I renamed it."
@@ -178,7 +179,7 @@ def on_github(box):
 
     for number in (13, 14, 15, 16):
         github.add_issue(number, "More", BODY)
-    kill_at("after", "/comments", "run", 12)
+    kill_at("after", ADD_COMMENT, "run", 12)
     kill_at("before", "/pulls", "run", 13)
     kill_at("after", "/pulls", "run", 14)
     box.agent.script({"loop": TINKER, "15.qa.2": HANG})

@@ -123,15 +123,11 @@ def test_long_texts_fit_githubs_limit_with_the_verdict_intact(box, github, agent
 
 
 def test_a_comment_that_cannot_be_posted_holds_nothing_up(box, github):
-    def locked(method, path):
-        if method == "POST" and path.endswith("/comments"):
-            raise Refusal(403, "Unable to create comment because issue is locked.")
-
-    github.before = locked
+    github.issues[12]["locked"] = True
 
     result = box.run(12)
 
-    assert result.issue["status"] == "ready" and "issue is locked" in result.err
+    assert result.issue["status"] == "ready" and "403: Unable to create comment" in result.err
 
 
 @pytest.mark.heavy

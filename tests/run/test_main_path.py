@@ -26,7 +26,7 @@ def test_a_github_issue_becomes_a_pull_request_of_the_checked_commit(box, github
         "<!-- sequant:plan -->",
         "<!-- sequant:review -->",
     ]
-    assert len(github.requests) == 8
+    assert len(github.requests) == 6, "Each comment's reply serves as the next look at the issue."
     assert box.sequant("status", "--json").issue == record
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.github import Refusal
+from tests.flows.test_users_flows import write_flow
+from tests.support.github import ADD_COMMENT, Refusal
 from tests.support.sandbox import BODY, BRANCH, FIX, finish
 
 
@@ -96,7 +97,9 @@ def test_a_comment_that_is_too_late_is_said_aloud_until_an_agent_has_had_it(box,
     [
         ("spec", {"state": "closed"}, "closed_issue"),
         ("qa", {"state": "closed"}, "closed_issue"),
+        ("spec", {"labels": []}, "label_removed"),
         ("exec", {"labels": []}, "label_removed"),
+        ("spec", {"html_url": "https://github.com/acme/other/issues/1"}, "unknown_issue"),
         ("exec", {"html_url": "https://github.com/acme/other/issues/1"}, "unknown_issue"),
         ("spec", {"body": f"{BODY}- [ ] add 1 1 prints 2\n"}, "issue_edited"),
     ],
@@ -112,6 +115,36 @@ def test_a_run_that_is_called_off_pays_and_writes_no_more(box, github, agent, ph
     if code != "issue_edited":
         github.issues[12] = before
     assert box.run(12).issue["status"] == "ready" and agent.calls.count("exec") == 1
+
+
+def test_the_reply_to_a_comment_is_no_look_at_the_issue_once_time_has_passed(box, github, agent):
+    dawdling = """
+        @flow
+        async def dawdling(run, env):
+            await run.step("tell", lambda _: env.comment("Starting."))
+            await asyncio.sleep(5.5)
+            await run.step("ask", lambda _: env.ask("What now?"))
+    """
+    write_flow(box, dawdling)
+    github.after = lambda _, path: path == ADD_COMMENT and github.issues[12].update(state="closed")
+
+    record = box.run(12, "--flow", "dawdling").issue
+
+    assert (record["error"]["code"], agent.calls, len(github.comments)) == ("closed_issue", [], 1)
+
+
+def test_a_comment_that_graphql_fails_on_is_posted_once_whether_or_not_it_landed(box, github, agent):
+    def falter(query, variables):
+        if agent.calls == ["spec"]:
+            github.add_comment(12, variables["body"], author=github.login)
+        return {"errors": [{"message": "Something went wrong while executing your query."}]}
+
+    github.add_comment_by_graphql = falter
+
+    result = box.run(12)
+
+    assert result.issue["status"] == "ready" and "could not be posted" not in result.err
+    assert [it["body"].split()[1] for it in github.comments] == ["sequant:plan", "sequant:review"]
 
 
 def test_an_issue_that_is_closed_while_it_queues_costs_nothing(box, github, agent):

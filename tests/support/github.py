@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
 LONGEST_BODY = 65_536
+ADD_COMMENT = "/graphql/addComment"
+"""The path by which hooks and `requests` tell that mutation from a query."""
 
 
 class Refusal(Exception):
@@ -49,6 +51,7 @@ class GitHub:
     def add_issue(self, number, title, body, *, labels=(), state="open", author="reporter"):
         self.issues[number] = {
             "number": number,
+            "node_id": f"I_{number}",
             "title": title,
             "body": body,
             "state": state,
@@ -192,10 +195,11 @@ class GitHub:
     def answer(self, method, target, body):
         url = urlsplit(target)
         path = url.path.removeprefix("/api/v3").removeprefix("/api")
+        path = ADD_COMMENT if "addComment(" in body.get("query", "") else path
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         self.requests.append((method, path))
         self.before(method, path)
-        if len(body.get("body", "")) > LONGEST_BODY:
+        if len(body.get("variables", body).get("body", "")) > LONGEST_BODY:
             raise Refusal(422, f"Body is too long (maximum is {LONGEST_BODY} characters)")
         route = f"{method} {path.removeprefix(f'/repos/{self.slug}')}".strip()
         for pattern, handler in self.routes().items():
@@ -217,7 +221,7 @@ class GitHub:
             "GET /issues": self._list_issues,
             r"GET /issues/(\d+)": self._issue,
             r"GET /issues/(\d+)/comments": lambda n, **_: [c for c in self.comments if c["issue"] == n],
-            r"POST /issues/(\d+)/comments": lambda n, body: self.add_comment(n, body, author=self.login),
+            r"POST /issues/(\d+)/comments": self._post_comment,
             r"GET /issues/(\d+)/events": lambda n, **_: [it for it in self.events if it["on"] == n],
             r"GET /issues/(\d+)/dependencies/blocked_by": lambda n, **_: [
                 self._issue(blocker) for blocker in self.issues[n]["blockers"]
@@ -241,6 +245,7 @@ class GitHub:
             },
             r"GET /actions/jobs/(\d+)/logs": lambda n: next(c["log"] for c in self.checks if c["id"] == n),
             "POST /graphql": self._graphql,
+            f"POST {ADD_COMMENT}": self.add_comment_by_graphql,
         }
 
     def _issue(self, number):
@@ -257,6 +262,27 @@ class GitHub:
         return [
             i for i in items if i["state"] == "open" and wanted <= {label["name"] for label in i["labels"]}
         ]
+
+    def _post_comment(self, number, body):
+        if self._issue(number).get("locked"):
+            raise Refusal(403, "Unable to create comment because issue is locked.")
+        return self.add_comment(number, body, author=self.login)
+
+    def add_comment_by_graphql(self, query, variables):
+        number = int(variables["id"].removeprefix("I_"))
+        try:
+            comment = self._post_comment(number, variables["body"])
+        except Refusal as refusal:
+            return {"data": {"addComment": None}, "errors": [{"message": refusal.message}]}
+        issue, login = self._issue(number), self.login.removesuffix("[bot]")
+        user = {"login": login, "__typename": "User" if login == self.login else "Bot"}
+        node = {"id": comment["id"], "body": comment["body"], "user": user}
+        subject = {field: issue[field] for field in ("title", "body", "html_url")} | {
+            "closed": issue["state"] == "closed",
+            "labels": {"nodes": issue["labels"]},
+            "comments": {"totalCount": issue["comments"]},
+        }
+        return {"data": {"addComment": {"commentEdge": {"node": node}, "subject": subject}}}
 
     def _edit_comment(self, comment_id, body):
         (comment,) = (comment for comment in self.comments if comment["id"] == comment_id)

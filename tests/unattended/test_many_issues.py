@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.github import Refusal
+from tests.support.github import ADD_COMMENT, Refusal
 from tests.support.sandbox import BODY, finish, reporting
 
 OWN_FILE = "ls > seen-by-$SEQUANT_ISSUE; commit"
@@ -186,7 +186,7 @@ def test_fifty_issues_over_two_processes_with_faults_all_end_right(box, github, 
 
     def falter(method, path):
         requests[method, path] += 1
-        if requests[method, path] % 7 == 1 and path.endswith(("comments", "pulls")):
+        if requests[method, path] % 7 == 1 and path.endswith(("comments", "pulls", ADD_COMMENT)):
             raise Refusal(502, "Bad Gateway")
 
     github.after = falter

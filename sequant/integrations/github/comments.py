@@ -2,11 +2,21 @@
 
 from typing import Any
 
-from sequant.integrations.github.api import Gh
-from sequant.integrations.github.people import People, author_of
+from sequant.integrations.github.api import Gh, GitHubError
+from sequant.integrations.github.people import People, author_of, with_rest_login
 from sequant.integrations.markers import MARKER_START, key_in, marked, marker
 
 LONGEST_BODY = 65_536
+
+_ADD_AND_LOOK = """
+mutation($id: ID!, $body: String!) {
+  addComment(input: {subjectId: $id, body: $body}) {
+    commentEdge { node { id: databaseId body user: author { login __typename } } }
+    subject { ... on Issue {
+      title body closed html_url: url labels(first: 100) { nodes { name } } comments { totalCount }
+    } }
+  }
+}"""
 
 
 class Comments:
@@ -33,22 +43,38 @@ class Comments:
         keyed = (c for c in await self._thread(number) if c["body"].startswith(marker(key)))
         return [comment for comment in keyed if await self._people.is_own(comment)]
 
-    async def put(self, number: int, key: str, text: str) -> None:
-        body = {"body": marked(key, text, LONGEST_BODY)}
+    async def put(self, number: int, key: str, text: str, *, issue_node: str | None = None) -> Any:
+        """Given an issue's node id, a new comment goes by GraphQL, which returns the issue with it."""
+        body = marked(key, text, LONGEST_BODY)
 
-        async def attempt() -> None:
-            thread = await self._thread(number)
-            mine = await self.own(number, key)
+        async def attempt() -> Any:
+            thread, mine, issue = await self._thread(number), await self.own(number, key), None
             self._threads.pop(number, None)  # After a failed write, the next attempt reads it.
             if not mine:
-                thread.append(await self._api.once("POST", f"{self._repo}/issues/{number}/comments", body))
-                self._people.own_login = author_of(thread[-1])
-            elif mine[0]["body"] != body["body"]:
+                added, issue = await self._add(number, body, issue_node)
+                thread.append(added)
+                self._people.own_login = author_of(added)
+            elif mine[0]["body"] != body:
                 route = f"{self._repo}/issues/comments/{mine[0]['id']}"
-                mine[0].update(await self._api.once("PATCH", route, body))
+                mine[0].update(await self._api.once("PATCH", route, {"body": body}))
             self._threads[number] = thread
+            return issue
 
-        await self._api.patiently(attempt)
+        try:
+            return await self._api.patiently(attempt)
+        except GitHubError as error:
+            # GraphQL refuses with status 200 whatever the cause. REST says whether to wait or to give up.
+            if not issue_node or error.metadata.get("status") != 200:
+                raise
+            return await self.put(number, key, text)
+
+    async def _add(self, number: int, body: str, issue_node: str | None) -> tuple[Any, Any]:
+        if not issue_node:
+            route = f"{self._repo}/issues/{number}/comments"
+            return await self._api.once("POST", route, {"body": body}), None
+        request = {"query": _ADD_AND_LOOK, "variables": {"id": issue_node, "body": body}}
+        reply = (await self._api.once("POST", "graphql", request))["data"]["addComment"]
+        return with_rest_login(reply["commentEdge"]["node"]), reply["subject"]
 
     async def _thread(self, number: int) -> list[Any]:
         if number not in self._threads:

@@ -9,9 +9,9 @@ from sequant.integrations.feedback import Repeats, Said
 from sequant.integrations.forge import Feedback, Note
 from sequant.integrations.github.checks import if_allowed, log_of, read_checks
 from sequant.integrations.github.client import GitHub
-from sequant.integrations.github.people import author_of, is_bot
+from sequant.integrations.github.people import author_of, is_bot, with_rest_login
 from sequant.integrations.github.pulls import may_speak_for_us
-from sequant.integrations.github.voices import Voices, with_rest_login
+from sequant.integrations.github.voices import Voices
 from sequant.integrations.markers import key_in
 from sequant.model.pull_request import Ci
 

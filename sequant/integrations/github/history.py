@@ -4,7 +4,8 @@ from typing import Any
 
 from sequant.integrations.github.checks import if_allowed
 from sequant.integrations.github.client import GitHub
-from sequant.integrations.github.voices import Voices, with_rest_login
+from sequant.integrations.github.people import with_rest_login
+from sequant.integrations.github.voices import Voices
 from sequant.integrations.tracker import Edit, Labelling
 from sequant.util.text import epoch_time
 

@@ -85,6 +85,14 @@ def is_bot(item: Any) -> bool:
     return _kind(item) == "Bot"
 
 
+def with_rest_login(item: Any) -> Any:
+    """GraphQL gives a bot's login without its suffix, which makes it a login that a person may have."""
+    user = item["user"] or {}
+    if user.get("__typename") != "Bot":
+        return item
+    return item | {"user": user | {"login": f"{user['login'].removesuffix('[bot]')}[bot]"}}
+
+
 def _kind(item: Any) -> str | None:
     user = item["user"] or {}
     return "Bot" if user.get("login", "").endswith(_BOT) else user.get("type") or user.get("__typename")

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -33,6 +34,7 @@ class GitHubTracker(Tracker):
         self.location = github.home.slug
         self._just_loaded: dict[str, tuple[Issue, float]] = {}
         self._blocked: set[str] = set()
+        self._nodes: dict[str, str | None] = {}
 
     @classmethod
     async def connect(cls, settings: Settings, forge: Forge | None) -> Self | None:
@@ -115,8 +117,16 @@ class GitHubTracker(Tracker):
                 voices.leave_out(comment, "inside an HTML comment or the like", "no reader sees it")
         return [visible(comment["body"]) for comment in heard]
 
-    async def comment(self, issue: Issue, key: str, text: str) -> None:
-        await self._github.comments.put(int(issue.name), key, text)
+    async def comment(self, issue: Issue, key: str, text: str) -> Issue | None:
+        comments, number = self._github.comments, int(issue.name)
+        now = await comments.put(number, key, text, issue_node=self._nodes.get(issue.name))
+        if not (now and self._is_here(now)):
+            return None
+        comments.note_count(number, now["comments"]["totalCount"])
+        labels = tuple(label["name"] for label in now["labels"]["nodes"])
+        return replace(
+            issue, title=now["title"], body=_body(now), revision="", labels=labels, closed=now["closed"]
+        )
 
     async def has_comment(self, issue: Issue, key: str) -> bool:
         return bool(await self._github.comments.own(int(issue.name), key))
@@ -173,12 +183,13 @@ class GitHubTracker(Tracker):
         return f"/{self.location}/".lower() in item["html_url"].lower()
 
     def _issue(self, item: Any) -> Issue:
-        name, body = str(item["number"]), (item["body"] or "").replace("\r\n", "\n")
+        name, body = str(item["number"]), _body(item)
         if "pull_request" in item:
             hint = "Give the number of the issue that it is about."
             raise UsageError(f"#{name} is a pull request, not an issue.", code="not_an_issue", hint=hint)
         refuse_if_too_large(len(body.encode(errors="replace")), f"Issue #{name}")
         self._github.comments.note_count(item["number"], item["comments"])
+        self._nodes[name] = item.get("node_id")
         if (item.get("issue_dependencies_summary") or {}).get("blocked_by"):
             self._blocked.add(name)
         return Issue(
@@ -193,3 +204,7 @@ class GitHubTracker(Tracker):
             author=author_of(item),
             closed=item["state"] == "closed",
         )
+
+
+def _body(item: Any) -> str:
+    return str(item["body"] or "").replace("\r\n", "\n")

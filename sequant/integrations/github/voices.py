@@ -57,11 +57,3 @@ class Voices:
         """Every page of one of its lists in GraphQL."""
         query = _LIST % (self.on, field, selection)
         return await self.github.nodes(query, [self.on, field], number=self.number)
-
-
-def with_rest_login(item: Any) -> Any:
-    """GraphQL gives a bot's login without its suffix, which makes it a login that a person may have."""
-    user = item["user"] or {}
-    if user.get("__typename") != "Bot":
-        return item
-    return item | {"user": user | {"login": f"{user['login'].removesuffix('[bot]')}[bot]"}}

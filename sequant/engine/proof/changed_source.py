@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sequant.analysis.guard.paths import is_test_file
 from sequant.analysis.untested import Hits, Measurement, changed_lines, untested_places
@@ -21,12 +21,15 @@ _TOOLING = re.compile(r"(?:^|/)(?:\.[^/]*|setup\.py|noxfile\.py|[^/]*\.(?:config
 class ChangedSource:
     workspace: Workspace
     state: WorktreeState
+    _read: dict[str, str] = field(default_factory=dict)
 
     async def texts(self, also: Sequence[str] = ()) -> dict[str, str]:
         """By path, the files that tests are meant to run. One that is deleted or empty is left out."""
         paths = [path for path in self.state["files"] if _is_source(path) or path in also]
-        texts = await read_blobs(self.workspace.repository, [f"{self.state['head']}:{it}" for it in paths])
-        return {path: text for path, text in zip(paths, texts, strict=True) if text.strip()}
+        unread = [path for path in paths if path not in self._read]
+        texts = await read_blobs(self.workspace.repository, [f"{self.state['head']}:{it}" for it in unread])
+        self._read.update(zip(unread, texts, strict=True))
+        return {path: self._read[path] for path in paths if self._read[path].strip()}
 
     async def tracked(self) -> frozenset[str]:
         listed = ("ls-tree", "-r", "--name-only", "-z", self.state["head"])

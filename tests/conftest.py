@@ -28,6 +28,14 @@ def sandbox_works():
         pytest.skip(f"unavailable: {error.message} {error.hint}")
 
 
+@pytest.fixture(params=[False, True], ids=["outside", "sandboxed"])
+def sandboxed(request):
+    """Runs the test twice, and says whether this is the time to use the sandbox."""
+    if request.param:
+        request.getfixturevalue("sandbox_works")
+    return request.param
+
+
 @pytest.fixture
 def box(tmp_path, request):
     sandbox = Sandbox(tmp_path)

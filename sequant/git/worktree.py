@@ -22,6 +22,7 @@ PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/",
 MADE_BY_SEQUANT = {"GIT_REFLOG_ACTION": "sequant"}
 
 FIRST_CHECKOUT = (*NO_HOOKS, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+"""It needs git alone. Other commands without hooks may still sign, or run a merge driver."""
 
 UNBORN = "(initial)"
 """The head of a worktree whose branch does not exist."""

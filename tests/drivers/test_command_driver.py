@@ -102,10 +102,7 @@ def test_a_driver_that_names_no_variables_has_the_providers_keys_and_its_own(ben
     assert [account == plain for account in others] == [True, False, False]
 
 
-@pytest.mark.parametrize("sandboxed", [False, True])
-def test_an_agent_is_ended_before_the_command_that_it_waits_for(bench, request, sandboxed):
-    if sandboxed:
-        request.getfixturevalue("sandbox_works")
+def test_an_agent_is_ended_before_the_command_that_it_waits_for(bench, sandboxed):
     script = """
         trap 'sleep 0.3; echo agent >> ended; exit' TERM
         setsid sh -c 'trap "echo command >> ended; exit" TERM; touch busy; while :; do sleep 1; done' &

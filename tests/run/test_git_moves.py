@@ -67,10 +67,8 @@ def test_a_deleted_branch_is_put_back_with_its_work(box, github, agent, script):
     assert github.git("diff", "--name-only", f"main...{BRANCH}").split() == ["a", "calc.sh"]
 
 
-@pytest.mark.parametrize("sandboxed", [False, True])
-def test_a_branch_that_is_deleted_between_runs_is_put_back(box, github, agent, request, sandboxed):
+def test_a_branch_that_is_deleted_between_runs_is_put_back(box, github, agent, sandboxed):
     if sandboxed:
-        request.getfixturevalue("sandbox_works")
         box.confine()
     agent.script({"qa.1": "exit 1"})
     box.configure(retry=False)

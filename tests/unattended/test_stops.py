@@ -121,10 +121,8 @@ def test_what_a_killed_git_left_is_cleared_up(box, agent, mess):
     assert box.run("bug.md").issue["status"] == "ready"
 
 
-@pytest.mark.parametrize("sandboxed", [False, True])
-def test_a_persons_own_half_done_rebase_is_left_alone(box, request, sandboxed):
+def test_a_persons_own_half_done_rebase_is_left_alone(box, sandboxed):
     if sandboxed:
-        request.getfixturevalue("sandbox_works")
         box.confine()
     worktree = box.run("bug.md", "--phases", "exec").issue["worktree"]
     subprocess.run(["git", "rebase", "--exec", "false", "-f", "HEAD~"], cwd=worktree, env=box.env)

@@ -8,8 +8,8 @@ from sequant.analysis.visible import visible
 from sequant.config.settings import TrustSettings
 from sequant.integrations.forge import Note
 from sequant.integrations.tracker import Comment
+from sequant.integrations.vouching import is_past_vouch
 from sequant.model.issue import Issue
-from sequant.util.text import epoch_time
 
 LeaveOut = Callable[[Any, str], None]
 """Given a comment and the reason, tells the user that no agent gets it."""
@@ -78,8 +78,7 @@ class People(ABC):
             note("comment_left_out", self.left_out(item, where, why))
 
         heard = await self.heard(said, leave_out, also=issue.author)
-        if issue.vouched_at:
-            later = [it for it in heard if epoch_time(it["updated_at"]) >= epoch_time(issue.vouched_at)]
+        if later := [it for it in heard if is_past_vouch(issue, it["updated_at"])]:
             why = "they may not push, and it is newer than the label"
             trusted = await self.heard(later, lambda item, _: leave_out(item, why))
             heard = [it for it in heard if it in trusted or it not in later]

@@ -13,6 +13,7 @@ from sequant.config.settings import TrackerStates
 from sequant.integrations.forge import Note
 from sequant.integrations.http import Api
 from sequant.integrations.tracker import Comment, Edit, Labelling, Tracker
+from sequant.integrations.vouching import is_past_vouch
 from sequant.model.issue import Issue, IssueRef, has_label
 from sequant.util.errors import UsageError, unknown_name
 from sequant.util.files import refuse_if_too_large
@@ -259,7 +260,7 @@ class StandaloneTracker(Tracker):
             is_named = _is_among(self._trust.bots, by.id, by.name)
             return None if is_named else "trust.bots does not name that bot"
         is_author = by.id == issue.author
-        is_later = issue.vouched_at and epoch_time(remark.updated_at) >= epoch_time(issue.vouched_at)
+        is_later = is_past_vouch(issue, remark.updated_at)
         if (is_author and not is_later) or await self._trusts(by, project_of(issue.name)):
             return None
         rest = "it is newer than the label" if is_author else "trust.logins does not name them"

@@ -43,6 +43,13 @@ def is_same_labelling(at: str, known: str | None) -> bool:
     return known is not None and epoch_time(at) <= epoch_time(known)
 
 
+def is_past_vouch(issue: Issue, written_at: str | None) -> bool:
+    """Whether something was written too late for the issue's label to vouch for it, or may have been."""
+    if not issue.vouched_at:
+        return False
+    return not written_at or epoch_time(written_at) >= epoch_time(issue.vouched_at)
+
+
 async def within_vouch(tracker: Tracker, before: Issue, now: Issue) -> Issue:
     """`now`, started as `before` was, and with the earlier text if an outsider has had a hand in the new."""
     now = replace(now, picked_by=before.picked_by, vouched_at=before.vouched_at)

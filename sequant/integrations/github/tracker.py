@@ -17,11 +17,11 @@ from sequant.integrations.github.forge import GitHubForge
 from sequant.integrations.github.people import author_of, is_bot
 from sequant.integrations.github.voices import Voices
 from sequant.integrations.tracker import Comment, Edit, Labelling, Tracker
+from sequant.integrations.vouching import is_past_vouch
 from sequant.model.issue import Issue, IssueRef
 from sequant.util.errors import SequantError, UsageError
 from sequant.util.files import refuse_if_too_large
 from sequant.util.names import digest
-from sequant.util.text import epoch_time
 
 _WORTH_LISTING = 4
 _JUST_LOADED_SECONDS = 10
@@ -105,9 +105,7 @@ class GitHubTracker(Tracker):
         voices = Voices(self._github, "issue", int(issue.name), note)
         said = await voices.marked("comments", await self._github.comments.others(voices.number))
         heard = await voices.heard(said, _WHERE, also=issue.author)
-        if issue.vouched_at:
-            since = epoch_time(issue.vouched_at)
-            later = [it for it in heard if epoch_time(it.get("updated_at") or issue.vouched_at) >= since]
+        if later := [it for it in heard if is_past_vouch(issue, it.get("updated_at"))]:
             trusted = await self._github.people.trusted(later)
             for comment in (it for it in later if it not in trusted):
                 voices.leave_out(comment, _WHERE, "they may not push, and it is newer than the label")

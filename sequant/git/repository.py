@@ -45,6 +45,7 @@ class Repository(Git):
         }
         self._turn = asyncio.Lock()
         self._trees: dict[str, str] = {}
+        self._tracks: dict[tuple[str, ...], bool] = {}
         self._files: dict[tuple[str, str], str | None] = {}
 
     @classmethod
@@ -122,6 +123,12 @@ class Repository(Git):
             header, _, text = found.partition("\n")
             self._files[commit, path] = text if header.split()[1:2] == ["blob"] else None
         return self._files[commit, path]
+
+    async def tracks(self, *globs: str) -> bool:
+        """Whether the checkout had such a file when this was first asked."""
+        if globs not in self._tracks:
+            self._tracks[globs] = bool(await self.run("ls-files", "--", *globs))
+        return self._tracks[globs]
 
     async def add_worktree(self, git: Worktree, *checkout: str) -> str | None:
         """Returns what the `post-checkout` hook said if it failed, which leaves the worktree whole."""

@@ -13,7 +13,7 @@ from sequant.store.database import connect
 from sequant.store.locks import IssueLock
 from sequant.util.errors import UsageError
 from sequant.util.json_form import from_json, to_json
-from sequant.util.masking import mask_json
+from sequant.util.masking import dump_masked
 from sequant.util.names import digest
 
 _NEWEST_FIELD = '"prSeenAt": '
@@ -89,7 +89,7 @@ class Store:
         """The records of `latest_runs`, as JSON."""
         rows = self._read(f"SELECT id, status, record FROM runs WHERE {_LATEST} ORDER BY number")
         return [
-            _dump(to_json(self._runs("id = ?", run_id)[0].record))
+            dump_masked(to_json(self._runs("id = ?", run_id)[0].record))
             if status == "running" or _NEWEST_FIELD not in record
             else record
             for run_id, status, record in rows
@@ -160,7 +160,9 @@ class Store:
             )
 
     def send(self, run_id: str, name: str, value: Any) -> None:
-        self._write("INSERT INTO messages (run, name, value) VALUES (?, ?, ?)", run_id, name, _dump(value))
+        self._write(
+            "INSERT INTO messages (run, name, value) VALUES (?, ?, ?)", run_id, name, dump_masked(value)
+        )
 
     def all_messages(self, run_id: str) -> list[tuple[str, Any]]:
         rows = self._read("SELECT name, value FROM messages WHERE run = ? ORDER BY number", run_id)
@@ -188,11 +190,11 @@ class Store:
                     ours.remove(message)
             database.executemany(
                 "INSERT INTO messages (run, name, value) VALUES (?, ?, ?)",
-                [(run.id, name, _dump(value)) for name, value in (*theirs, *ours)],
+                [(run.id, name, dump_masked(value)) for name, value in (*theirs, *ours)],
             )
 
     def start_cooldown(self, account: str, cooldown: Cooldown) -> None:
-        row = account, cooldown.until, _dump(to_json(cooldown.error))
+        row = account, cooldown.until, dump_masked(to_json(cooldown.error))
         self._write("INSERT OR REPLACE INTO closed_agents VALUES (?, ?, ?)", *row)
 
     def cooldown(self, account: str, now: float) -> Cooldown | None:
@@ -232,7 +234,8 @@ class Store:
 
 
 def _row(run: StoredRun) -> tuple[str, ...]:
-    return run.id, run.issue, run.status.value, _dump(to_json(run.request)), _dump(to_json(run.record))
+    request, record = (dump_masked(to_json(part)) for part in (run.request, run.record))
+    return run.id, run.issue, run.status.value, request, record
 
 
 def no_run_of(asked: str) -> UsageError:
@@ -243,7 +246,3 @@ def no_run_of(asked: str) -> UsageError:
 
 def new_run_id() -> str:
     return os.urandom(6).hex()
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(mask_json(value))

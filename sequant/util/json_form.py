@@ -29,6 +29,8 @@ def omitted(default: T) -> T:
 
 
 def to_json(value: Any) -> Any:
+    if value is None or isinstance(value, (str, int, float)):
+        return value
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

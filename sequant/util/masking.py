@@ -78,6 +78,13 @@ def mask_json(value: Any) -> Any:
     return map_texts(mask, value)
 
 
+def dump_masked(value: Any) -> str:
+    """As JSON. Few values hold a secret, and one search of the whole text tells which."""
+    text = json.dumps(value)
+    has_secret = any(json.dumps(spelling)[1:-1] in text for spelling in _spellings)
+    return json.dumps(mask_json(value)) if has_secret else text
+
+
 def map_texts(change: Callable[[str], str], value: Any) -> Any:
     """The JSON value with each of its strings changed, keys included."""
     if isinstance(value, str) and not isinstance(value, Enum):

@@ -287,9 +287,12 @@ class Conversation:
             await meanwhile.look(context)
 
     def _cooldown(self, agent: Agent) -> Cooldown | None:
-        project, config = self._context.project, self._config(agent, None, None)
+        project = self._context.project
+        if not (cooldowns := project.store.cooldowns(project.clock.now())):
+            return None
+        config = self._config(agent, None, None)
         accounts = [agent.account(config), *agent.former_accounts(config)]
-        return next(filter(None, (project.store.cooldown(it, project.clock.now()) for it in accounts)), None)
+        return next((cooldowns[it] for it in accounts if it in cooldowns), None)
 
     def _start_cooldown(self, agent: Agent, error: SequantError) -> None:
         project, until = self._context.project, None

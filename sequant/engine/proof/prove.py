@@ -99,7 +99,8 @@ class Prover:
         ledger = workspace.ledger
         names, claims = [criterion["id"] for criterion in ledger.criteria], ledger.claims(workspace.name)
         if any(name not in claims for name in names):
-            claims = read_claims("\n".join(await workspace.messages_up_to(head)), names) | claims
+            messages = (commit.message for commit in reversed(await workspace.own_commits(head)))
+            claims = read_claims("\n".join(messages), names) | claims
         return {name: claims[name] for name in names if claims.get(name)}
 
 

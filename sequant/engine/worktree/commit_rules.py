@@ -12,16 +12,13 @@ _MOST_NAMED = 5
 async def broken_rules(workspace: Workspace, head: str) -> list[str]:
     """A sentence for each commit that a hook refused, or would have if it had been asked."""
     hook, file = workspace.repository.hook("commit-msg", workspace.path), workspace.git.git_dir / "TRIED_MSG"
-    span, broken = f"{workspace.branch.base_commit}..{head}", []
-    for entry in await workspace.repository.paths("log", "-z", "--format=%h %p%n%B", span):
-        header, _, message = entry.partition("\n")
-        commit, *parents = header.split()
-        subject = one_line(message.partition("\n")[0], 80)
-        refused = f'A git hook refuses the commit {commit} ("{subject}")'
-        if said := message.partition(f"\n{REFUSED}")[2].partition("\n")[0]:
+    broken = []
+    for commit in await workspace.own_commits(head):
+        refused = f'A git hook refuses the commit {commit.id[:12]} ("{one_line(commit.subject, 80)}")'
+        if said := commit.message.partition(f"\n{REFUSED}")[2].partition("\n")[0]:
             broken.append(f"{refused}: {said} (amend it, and delete its line '{REFUSED.strip()}').")
-        elif hook and len(parents) == 1:
-            write_beneath(file.parent, file.name, message.encode(errors="surrogateescape"))
+        elif hook and len(commit.parents) == 1:
+            write_beneath(file.parent, file.name, f"{commit.message}\n".encode())
             if words := await run_hook(workspace.git, hook, str(file)):
                 broken.append(f"{refused}: {words}")
         if len(broken) == _MOST_NAMED:

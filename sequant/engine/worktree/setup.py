@@ -36,6 +36,7 @@ _MAY_LACK = (
     "\nIt ran in the sandbox. Name a file that it lacked in sandbox.read, a host in sandbox.allowHosts, "
     "or a credential in run.passEnv."
 )
+_DECIDES_SETUP = re.compile("|".join(map(fnmatch.translate, (*lockfiles(), *manifests(), ".gitmodules"))))
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", "node_modules", ".DS_Store")
 _HARMLESS = {*_CACHES, "target", ".claude", ".agents", ".idea", ".vscode", ".hypothesis", ".tox"}
 
@@ -265,9 +266,8 @@ class WorktreeSetup:
 
     def _fingerprint(self) -> str:
         made = self._recall("made")
-        deciding = "|".join(map(fnmatch.translate, (*lockfiles(), *manifests(), ".gitmodules")))
         folders = [self.path / name for name in self._project.toolchain.folders]
-        files = sorted(file for at in folders for file in at.glob("*") if re.match(deciding, file.name))
+        files = sorted(file for at in folders for file in at.glob("*") if _DECIDES_SETUP.match(file.name))
         own = [file for file in files if file.is_file() and str(file.relative_to(self.path)) not in made]
         contents = [file.read_bytes().hex() for file in own]
         command, variables = self._project.toolchain.setup, self._project.settings.run.env

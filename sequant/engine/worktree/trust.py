@@ -55,6 +55,9 @@ async def share_trust(project: Project, git: Worktree, base: str, log: RunLog) -
     """Bring the worktree's trust in line with its files. `base` is a commit that no agent wrote."""
     if git.sandbox or not (tools := [tool for tool in _TOOLS if shutil.which(tool.program)]):
         return
+    has_own = any(next(project.root.glob(pattern), None) for pattern in _CANDIDATES)
+    if not (has_own or await (project.origin or project).repository.tracks(*_CANDIDATES)):
+        return
     # A worktree that git cannot read is reported by whatever uses it next.
     _, listed, _ = await git.attempt(
         "ls-files", "-z", "--cached", "--others", "--exclude-standard", *_CANDIDATES

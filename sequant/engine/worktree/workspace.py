@@ -15,6 +15,7 @@ from sequant.engine.worktree.setup import WorktreeSetup
 from sequant.engine.worktree.trust import share_trust
 from sequant.git.client import config_variables
 from sequant.git.committing import Committer
+from sequant.git.history import Commit, commits
 from sequant.git.lost_branch import last_tip, replant
 from sequant.git.worktree import MADE_BY_SEQUANT, UNBORN, Status, Worktree
 from sequant.model.events import Notice
@@ -55,7 +56,7 @@ class Workspace:
         self._shared = contextlib.AsyncExitStack()
         self._before_readers: Status | None = None
         self._states: dict[tuple[str, str], WorktreeState] = {}
-        self._messages: dict[str, list[str]] = {}
+        self._commits: dict[str, list[Commit]] = {}
 
     @property
     def branch(self) -> BranchState:
@@ -176,7 +177,9 @@ class Workspace:
 
     async def rejoin_base(self, status: Status) -> Status:
         """A commit on a deleted branch has no parent, and so no history in common with the base."""
-        branch = self.branch
+        branch, own = self.branch, await self.own_commits(status.head)
+        if {parent for commit in own for parent in commit.parents} - {commit.id for commit in own}:
+            return status
         for base in (branch.base_commit, branch.base_ref):
             if not (await self.repository.attempt("merge-base", status.head, base))[0]:
                 return status
@@ -247,19 +250,18 @@ class Workspace:
                 branch=self.branch.name,
                 head=head,
                 tree=await self.repository.tree_of(head),
-                commits=len(await self.messages_up_to(head)),
+                commits=len(await self.own_commits(head)),
                 files=list(changes),
                 added=sum(added for added, _ in changes.values()),
                 removed=sum(removed for _, removed in changes.values()),
             )
         return self._states[base, head]
 
-    async def messages_up_to(self, head: str) -> list[str]:
-        """Of the branch's own commits, oldest first."""
-        if (commits := f"{self.branch.base_commit}..{head}") not in self._messages:
-            listed = await self.repository.run("log", "--reverse", "-z", "--format=%B", commits, "--")
-            self._messages[commits] = listed.split("\0")[:-1]
-        return self._messages[commits]
+    async def own_commits(self, head: str) -> list[Commit]:
+        """Those that the base lacks, newest first."""
+        if (span := f"{self.branch.base_commit}..{head}") not in self._commits:
+            self._commits[span] = await commits(self.repository, span)
+        return self._commits[span]
 
     @contextlib.asynccontextmanager
     async def _restored(self, who: str, keeps_ignored: bool) -> AsyncIterator[Status]:

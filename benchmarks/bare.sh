@@ -7,6 +7,8 @@ look() { gh api "$api/issues/$issue"; }
 phase() { echo "Phase: $1" | SEQUANT_PHASE=$1 SEQUANT_ISSUE=$issue "$agent"; git status --porcelain; }
 
 look
+# The rules on branch names are read once for all issues.
+[ "$issue" != 1 ] || gh api "$api/rules/branches/$branch"
 # git itself fails now and then when two worktrees are added at once.
 until git worktree add --quiet -B "$branch" "$worktree" main; do :; done
 cd "$worktree"
@@ -20,6 +22,8 @@ look
 phase qa
 gh api "$api/issues/$issue/comments" -f body=Review
 look
+# A push must not bring back commits that have been taken off the base. A fetch too fails beside a new worktree.
+until git fetch --quiet --no-tags --no-auto-gc origin main; do :; done
 git push --quiet origin HEAD
 gh api "$api/pulls?state=open&head=acme:$branch"
 gh api "$api/pulls" -f head="$branch" -f base=main -f title=Title -f body=Body

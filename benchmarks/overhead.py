@@ -64,7 +64,10 @@ def in_turn(first, second, rounds=ROUNDS):
 
 
 def overhead():
-    yield "20 issues, over the bare script", in_turn(lambda: batch(20), lambda: batch(20, bare=True))
+    # A machine's speed drifts by more than the margin here, so each is held against its neighbour.
+    ratios = [batch(20) / batch(20, bare=True) for _ in range(21)]
+    low, middle, high = statistics.quantiles(ratios)
+    yield "20 issues, over the bare script", f"{middle:.2f}x (half of the pairs gave {low:.2f} to {high:.2f})"
 
 
 def scaling():

@@ -8,6 +8,7 @@ from sequant.config import SETTINGS_PATH
 from sequant.engine.checks.surroundings import missing_from_check
 from sequant.engine.config import Config
 from sequant.engine.project import Base, Project
+from sequant.engine.worktree.setup import MAY_LACK
 from sequant.model.events import Event, Notice
 from sequant.util.errors import SequantError
 from sequant.util.text import duration, last_lines, some
@@ -39,6 +40,7 @@ async def _check(project: Project, scratch: Scratch, name: str, base: Base) -> F
     if not run.passed:
         cause = await missing_from_check(project, scratch.setup, name, command, base.commit, run.output)
         hint = f"Its whole output: {run.log}. Fix {base.name}, or set run.checks in {SETTINGS_PATH}."
+        hint += MAY_LACK if scratch.setup.sandbox else ""
         detail = f"{run.ending} on {base.name}: {command}\n{last_lines(run.output)}".strip()
         return Finding(subject, "fault", detail, f"{cause.message} {cause.hint}" if cause else hint)
     passed = f"passed on {base.name} in {duration(run.seconds)}"

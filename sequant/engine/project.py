@@ -131,7 +131,7 @@ class Project:
             origin=self.origin.repository if self.origin else None,
             settings=self.settings.sandbox,
             hidden=[own.worktree_root],
-            given=given,
+            given=[*given, self.toolchain.search_paths(self.worktree_root)],
             passed=[*run.pass_env, *(name for variables in given for name in variables)],
             forge_tokens=[
                 *integrations.usual_forge().token_variables,

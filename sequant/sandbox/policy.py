@@ -33,7 +33,7 @@ class Policy:
     hidden: Sequence[Path] = ()
     """Folders that stay out of sight, beside the checkout, even where they lie in one that is shown."""
     given: Sequence[Mapping[str, str]] = ()
-    """The variables that the settings give, which may name more toolchains and registries."""
+    """The variables that settings and detection give, which may name more toolchains and registries."""
     passed: Collection[str] = ()
     """The inherited credentials that may enter."""
     forge_tokens: Collection[str] = ()

@@ -32,7 +32,7 @@ from sequant.util.text import last_lines
 if TYPE_CHECKING:
     from sequant.sandbox.worktree import Sandbox
 
-_MAY_LACK = (
+MAY_LACK = (
     "\nIt ran in the sandbox. Name a file that it lacked in sandbox.read, a host in sandbox.allowHosts, "
     "or a credential in run.passEnv."
 )
@@ -179,7 +179,7 @@ class WorktreeSetup:
                     f"Set-up ended with {ending}: {command}\n{output}".strip(),
                     code="setup_failed",
                     hint=f"Fix it, or set run.setup in .sequant/settings.json. Its whole output: {log}"
-                    + (_MAY_LACK if self.sandbox else ""),
+                    + (MAY_LACK if self.sandbox else ""),
                 )
         self._note("setup", [fingerprint])
 

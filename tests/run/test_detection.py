@@ -153,3 +153,26 @@ def test_a_named_test_with_no_runner_says_how_to_turn_proof_on(box):
 
     assert proofs(record) == ["none", "none"]
     assert "set run.proof" in box.agent.prompt("qa")
+
+
+def test_the_checkouts_environment_serves_in_the_sandbox_without_being_activated(box, agent, sandbox_works):
+    box.commit({"calc.py": BUGGY, OLD: TESTS, ".gitignore": ".venv"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", box.root / ".venv"], check=True)
+    (site,) = box.root.glob(".venv/lib/*/site-packages")
+    (site / "pytest.py").write_text("print('1 passed')")
+    box.configure(checks={"test": "python3 -m pytest && python3 -c 'import only_here'"})
+    (site / "only_here.py").touch()
+    box.confine()
+
+    findings = box.sequant("doctor", "--checks", "--json").json["findings"]
+
+    assert [it["level"] for it in findings if it["subject"] == "check test"] == ["ok"]
+
+
+def test_no_round_is_paid_for_a_pytest_that_is_not_installed(box, agent):
+    box.configure(checks={"test": f"{sys.executable} -S -m pytest"})
+
+    error = box.run("bug.md").issue["error"]
+
+    assert (error["code"], agent.calls) == ("check_cannot_start", ["spec", "exec"])
+    assert "No module named pytest" in error["message"]

@@ -18,6 +18,7 @@ from sequant.util.errors import SequantError
 from sequant.util.names import slug
 from sequant.util.text import duration, one_line, printable, shorten
 
+_NO_RUNNER = re.compile(r"^\S+: No module named pytest\s*\Z", re.MULTILINE)
 _SHELL_WORDS = {
     *("case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "read", "set", "source"),
     *("time", "trap", "type", "ulimit", "umask", "unset", "until", "while"),
@@ -38,6 +39,10 @@ class CheckRun:
     @property
     def passed(self) -> bool:
         return self.exit_code == 0
+
+    @property
+    def could_not_start(self) -> bool:
+        return self.exit_code in (126, 127) or bool(_NO_RUNNER.search(self.output))
 
     @property
     def ending(self) -> str:

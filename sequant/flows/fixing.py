@@ -1,5 +1,6 @@
 """The loop of the built-in flows: check, challenge, review, and fix. Itself part of the public API."""
 
+import shlex
 from functools import partial
 from itertools import count
 
@@ -25,7 +26,7 @@ async def fix_until_passing(
         if not findings and env.options.challenge and "challenges" not in checks:
             await challenge(step, env, f"{name}.{turn}", checks["commit"])
             continue
-        give_up_reason = _find_give_up_reason(checks, turned_down, env.options.fix_rounds)
+        give_up_reason = _find_give_up_reason(checks, turned_down, env)
         if not findings and "qa" in env.options.phases:
             review = await step(f"qa {name}.{turn}", lambda _: env.review(notes=notes), show="qa")
             # Reservations that outlast the rounds go to a person; they do not fail the run.
@@ -51,18 +52,22 @@ async def _fix(env: Env, findings: str, agent: str | None, _: Work) -> str:
     return await env.run_phase("loop", notes=findings, agent=agent)
 
 
-def _find_give_up_reason(checks: Checks, earlier: list[Checks], rounds: int) -> SequantError | None:
+def _find_give_up_reason(checks: Checks, earlier: list[Checks], env: Env) -> SequantError | None:
     if broken := _failing_on_base(checks) & {name for past in earlier for name in _failing_on_base(past)}:
         message = f"The check '{min(broken)}' fails on the base too, and a round of fixing did not cure it."
         return SequantError(
             message, code="fails_on_base", hint=f"Fix the base, or add --skip-check {min(broken)}."
         )
     code, problem = _problem(checks)
+    rounds, issue = env.options.fix_rounds, shlex.quote(env._issue_name)
     hint = (
-        "Read why with `sequant logs`. Say what was missed with `sequant prompt`, or commit a fix yourself."
+        f"Read why: sequant logs {issue} --phase {'qa' if code == 'AC_NOT_MET' else 'checks'}\n"
+        f"Commit a fix yourself, or say what was missed: sequant prompt {issue} TEXT"
     )
-    if any((past["tree"], _unproven(past)) == (checks["tree"], _unproven(checks)) for past in earlier):
-        return SequantError(f"{problem}, and the last round changed nothing.", code=code, hint=hint)
+    repeats = [(past["tree"], _unproven(past)) == (checks["tree"], _unproven(checks)) for past in earlier]
+    if any(repeats):
+        did = "changed nothing" if repeats[-1] else "went back to code that had been turned down"
+        return SequantError(f"{problem}, and the last round {did}.", code=code, hint=hint)
     if len(earlier) >= rounds:
         noun = "round" if rounds == 1 else "rounds"
         spent = f"after {rounds} {noun} of fixing" if rounds else "and the loop is off"

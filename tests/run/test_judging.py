@@ -52,6 +52,18 @@ def test_a_rejected_tree_is_never_reviewed_again(box, github, agent, loop):
     assert "changed nothing" in first["error"]["message"] and github.pulls == {}
 
 
+def test_a_round_that_goes_back_is_named_so_and_the_advice_can_be_typed(box, agent):
+    wrong = "echo 'add() { echo WRONG %s; }' > calc.sh; commit"
+    agent.script({"loop.1": wrong % "again", "loop.2": wrong % "once"}, exec=wrong % "once")
+    box.configure(checks={"test": ". ./calc.sh; add 1 1; ! add 1 1 | grep -q WRONG"})
+
+    error = box.run("bug.md").issue["error"]
+
+    assert "went back to code that had been turned down" in error["message"]
+    advice = error["hint"].split("\n")[0].removeprefix("Read why: sequant ")
+    assert "WRONG once" in box.sequant(*advice.split()).out
+
+
 def test_the_loop_can_be_switched_off(box, agent):
     agent.script(qa=REJECT)
 

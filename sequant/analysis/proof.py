@@ -21,6 +21,10 @@ _LONGEST_SELECTOR = 500
 _NAMING = re.compile(
     r"[\s*_:|\u2013\u2014-]*(?P<word>PROOF|CHALLENGE)\b[*_]*:?[*_]*\s+(?:`(?P<quoted>[^`]+)`|(?P<plain>.+))"
 )
+_LACKS_A_NAME = re.compile(
+    r"^(?:E +)?AttributeError: module '[\w.]+' has no attribute|\bTypeError\b[^\n]{0,100} is not a function",
+    re.MULTILINE,
+)
 _NO_TEST = re.compile(r"(?:none|n/a)(?:$|[\s.,:;])", re.IGNORECASE)
 
 
@@ -89,3 +93,8 @@ def selector_fault(selector: str) -> str | None:
     if len(selector) > _LONGEST_SELECTOR or not selector.isprintable():
         return "cannot be the name of a test"
     return None
+
+
+def lacks_a_name(output: str) -> bool:
+    """Whether a test failed on a function that is not there, which Python and Node find only at the call."""
+    return bool(_LACKS_A_NAME.search(output))

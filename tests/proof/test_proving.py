@@ -59,6 +59,15 @@ def test_a_test_that_serves_several_criteria_is_shown_once_and_a_case_stands_alo
     assert "proven" not in report and "AC-3: the same test as AC-1" in agent.prompt("qa")
 
 
+def test_a_test_that_only_finds_its_function_missing_on_the_base_is_new_not_proven(box):
+    test = "import calc\n\n\ndef test_half():\n    assert calc.half(4) == 2\n"
+    change = {"calc.py": f"{projects.BUGGY}\n\ndef half(a):\n    return a / 2\n", "tests/test_half.py": test}
+
+    record = judge(python_project(box), work(change, "tests/test_half.py::test_half"))
+
+    assert proofs(record) == ["new", "none"]
+
+
 def test_a_withdrawn_claim_is_reported(box, agent):
     box.configure(proof=["sh", "{test}"])
     agent.script(exec=f"{MENDED}\n{claims('tests/no.sh')}", loop=claims("none"))

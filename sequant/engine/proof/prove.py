@@ -10,6 +10,7 @@ from sequant.analysis.proof import (
     Proof,
     Strength,
     identity,
+    lacks_a_name,
     read_claims,
     split_selector,
 )
@@ -144,7 +145,8 @@ class _Trial:
         async with self._base_with([*tests, path] if is_mixed else tests) as copy:
             if in_rust or (path.endswith(".rs") and "src" in path.split("/")):
                 await self._lay_rust_tests(copy, sources, name)
-            on_base = (await self._run_in(copy, "base")).outcome
+            run = await self._run_in(copy, "base")
+        on_base = "unloadable" if run.outcome == "failed" and lacks_a_name(run.output) else run.outcome
         if on_base == "passed" and is_mixed:
             return _IN_SOURCE
         if on_base == "nothing" and in_rust:

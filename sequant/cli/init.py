@@ -40,7 +40,7 @@ def init(
 
     chosen = agent and get_driver(agent).name
     project, agents, no_sandbox, is_ignored = asyncio.run(_survey())
-    _write_findings(project.toolchain, agents, no_sandbox)
+    _write_findings(project, agents, no_sandbox)
     settings = ""
     if not (project.root / SETTINGS_PATH).exists():
         asks = not yes and sys.stdin.isatty() and sys.stdout.isatty()
@@ -86,9 +86,13 @@ async def _survey() -> "tuple[Project, dict[str, Availability], SequantError | N
 
 
 def _write_findings(
-    toolchain: "Toolchain", agents: "Mapping[str, Availability]", no_sandbox: SequantError | None
+    project: "Project", agents: "Mapping[str, Availability]", no_sandbox: SequantError | None
 ) -> None:
+    from sequant.commands.init import where_work_ends
+
+    toolchain = project.toolchain
     rows = {
+        "forge": where_work_ends(project),
         "setup": [toolchain.setup or "none"],
         "checks": [f"{name}: {command}" for name, command in toolchain.checks.items()]
         or ["none, so no run can end ready until run.checks is set"],

@@ -6,19 +6,22 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sequant.config import Flags
+from sequant.config import SETTINGS_PATH, Flags
 from sequant.config.schema import settings_schema
 from sequant.drivers import Availability, list_driver_names, loadable_drivers
 from sequant.engine.agents.resolver import AgentResolver
 from sequant.engine.phases.skills import SKILL_FOLDERS
 from sequant.engine.project import Project
 from sequant.engine.worktree import sandboxing
+from sequant.integrations import FORGES
 from sequant.scheduler.preflight import availability
 from sequant.skills import default_skills
 from sequant.stacks.detection import Toolchain
 from sequant.util.errors import SequantError, UsageError
 
 SCHEMA_PATH = ".sequant/settings.schema.json"
+
+_REDIS = {"start": "redis-server --port $SEQUANT_PORT", "ready": "redis-cli -p $SEQUANT_PORT ping"}
 
 
 async def installed_agents(project: Project) -> dict[str, Availability]:
@@ -49,6 +52,15 @@ async def sandbox_problem(project: Project) -> SequantError | None:
     return None
 
 
+def where_work_ends(project: Project) -> list[str]:
+    if lack := project.missing_token:
+        return [f"{lack.message} Until then, runs end at a branch.", lack.hint or ""]
+    if forge := project.forge:
+        return [f"{forge.slug} on {forge.host}"]
+    hint = f"If a remote is on one, set forge.kind in {SETTINGS_PATH} to one of: {', '.join(FORGES.by_name)}."
+    return ["none was recognized, so runs end at a branch", *([hint] if project.repository.remotes else [])]
+
+
 def schema() -> dict[str, Any]:
     return settings_schema({name: driver.options_type for name, driver in loadable_drivers().items()})
 
@@ -66,6 +78,9 @@ def settings_text(
         "",
         "// All must pass before the review. Detected at every run unless they are set here.",
         checks if own_checks else f"// {checks}",
+        "",
+        "// Servers that the checks need, such as a database. Each worktree gets its own, on $SEQUANT_PORT.",
+        f"// {_entry('services', {'redis': _REDIS})}",
         "",
         "// Untracked files that a worktree needs. Their values are masked, and never pushed.",
         f"// {_entry('copy', ['.env'])}",

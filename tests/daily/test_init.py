@@ -48,6 +48,14 @@ def test_init_writes_settings_that_load_and_fit_their_schema_with_every_comment_
     assert (findings["settings"], findings["checks"]) == (SETTINGS, "npm run test (configured)")
 
 
+def test_init_says_where_the_work_will_end(fresh):
+    fresh.git("remote", "add", "own", "http://127.0.0.1:3000/acme/calc.git")
+    assert "runs end at a branch" in (said := fresh.sequant("init", "--yes").out) and "forge.kind" in said
+
+    fresh.git("remote", "set-url", "own", "git@github.com:acme/calc.git")
+    assert "forge   acme/calc on github.com" in fresh.sequant("init", "--yes").out
+
+
 def test_init_never_overwrites(fresh):
     mine = {SETTINGS: "{} // mine", SCHEMA: "mine", ".claude/skills/qa/SKILL.md": "mine"}
     mine |= {".agents/skills/spec/SKILL.md": "mine", ".gitignore": ".sequant/"}

@@ -30,6 +30,7 @@ _ISSUE_BLANK = re.compile(
 
 
 class _Section(NamedTuple):
+    title: str
     topic: str
     start: int
     """The line after its heading and the comments under that."""
@@ -69,6 +70,13 @@ def lay_out(template: str, reference: str | None) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n\n".join(["\n".join(top), "\n".join(lines), "\n".join(bottom)]))
 
 
+def left_for_a_person(template: str) -> list[str]:
+    """The headings of the sections into which `lay_out` puts nothing."""
+    sections = list(_sections(_with_nothing_left_open(template.strip()).split("\n")))
+    first = {section.topic: section for section in reversed(sections) if section.topic != "other"}
+    return [section.title.strip("*_: ") for section in sections if section not in first.values()]
+
+
 def _with_nothing_left_open(template: str) -> str:
     """A comment that is never closed would hide the parts after it, so then only what shows is kept."""
     probe = "\n\nThe parts."
@@ -97,4 +105,4 @@ def _sections(lines: list[str]) -> Iterator[_Section]:
             headings[-1] = (*headings[-1][:2], end)
     for (title, _, start), (_, end, _) in pairwise([*headings, ("", len(lines), 0)]):
         topics = (topic for topic, words in _TOPICS.items() if re.search(words, title, re.IGNORECASE))
-        yield _Section(next(topics, "other"), start, end)
+        yield _Section(title, next(topics, "other"), start, end)

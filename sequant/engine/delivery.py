@@ -6,7 +6,7 @@ from sequant.analysis.account import claims_in
 from sequant.analysis.body import Body, Part
 from sequant.analysis.evidence import Delivery, Evidence
 from sequant.analysis.report import as_report, report_parts
-from sequant.analysis.template import lay_out
+from sequant.analysis.template import lay_out, left_for_a_person
 from sequant.analysis.titles import pull_request_title
 from sequant.engine import ci, progress
 from sequant.engine.context import RunContext
@@ -22,7 +22,7 @@ from sequant.model.issue import reference_to
 from sequant.store.entries import Published, Seen
 from sequant.util.errors import SequantError
 from sequant.util.masking import mask
-from sequant.util.text import iso_time
+from sequant.util.text import count, iso_time, some
 
 REPORT = "report.md"
 
@@ -87,6 +87,8 @@ async def _publish(context: RunContext, forge: Forge, evidence: Evidence, parts:
             branch=branch.name, base=now.base, title=title, body=body, draft=draft or wanted.draft, keep=keep
         )
     )
+    if not before and pull.is_ours and (headings := left_for_a_person(template)):
+        context.log.notice(f"Left for a person in the pull request's template: {some(headings)}.")
     context.ledger.published.set(now)
     seen_at = iso_time(context.project.clock.now())
     context.ledger.pull_request.set(
@@ -117,6 +119,8 @@ async def _gather_evidence(context: RunContext, state: WorktreeState) -> Evidenc
     for blind_spot in alerts.get("blind", []):
         context.log.note("guard_blind", blind_spot)
     notices = [notice.message for notice in ledger.notices if notice.code not in _NOT_FOR_REVIEWERS]
+    if prompts := context.discussion.prompts:
+        notices.append(f"A person steered the agents with {count(len(prompts), 'prompt')}, beside the issue.")
     challenged, forge = await context.examiner.challenged(workspace, state), context.project.forge
     measurement = await context.examiner.measurement(workspace, state)
     places = measurement.places if measurement and context.config.opens_pr else []

@@ -75,8 +75,9 @@ def test_the_template_is_filled_in_and_what_people_write_survives(box, github, a
         exec=f"mkdir .github; echo FORGED > .github/pull_request_template.md; {BUILD}",
         loop="echo '# sums' >> calc.sh; commit; echo 'Caveat: The comment is in English.'",
     )
-    first = box.run(12).issue
-    pull = github.pull
+    result = box.run(12)
+    first, pull = result.issue, github.pull
+    assert "Left for a person in the pull request's template: Checklist." in result.err
     said = ["Fixes #12", "## Description", SUMMARY, "Closes #12", "tested?", "| AC-1", "- [ ] I tried it"]
     assert sorted(said, key=pull["body"].index) == said
     assert "[x]" not in pull["body"] and "FORGED" not in pull["body"]

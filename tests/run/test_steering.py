@@ -1,5 +1,7 @@
 """What a person tells a run reaches an agent, and what an agent asks reaches a person."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.fleet.machines import add_bare_remote, clone
@@ -36,6 +38,8 @@ def test_text_sent_during_spec_reaches_every_later_call(box, agent, way):
 
     assert (record["status"], agent.calls) == ("ready", ["spec", "exec", "qa"])
     assert WORD in agent.prompt("exec") and WORD in agent.prompt("qa")
+    report = Path(record["report"]).read_text()
+    assert "A person steered the agents with 1 prompt" in report and WORD not in report
 
 
 @pytest.mark.heavy

@@ -137,13 +137,13 @@ def test_a_comment_that_graphql_fails_on_is_posted_once_whether_or_not_it_landed
     def falter(query, variables):
         if agent.calls == ["spec"]:
             github.add_comment(12, variables["body"], author=github.login)
-        return {"errors": [{"message": "Something went wrong while executing your query."}]}
+        return {"errors": [{"message": "API rate limit exceeded for user ID 1."}]}
 
     github.add_comment_by_graphql = falter
 
     result = box.run(12)
 
-    assert result.issue["status"] == "ready" and "could not be posted" not in result.err
+    assert result.issue["status"] == "ready" and "rate limit" not in result.err
     assert [it["body"].split()[1] for it in github.comments] == ["sequant:plan", "sequant:review"]
 
 

@@ -1,10 +1,12 @@
 """The comments on an issue or a pull request. Ours carry a marker, by which they are found again."""
 
+import contextlib
 from typing import Any
 
-from sequant.integrations.github.api import Gh, GitHubError
+from sequant.integrations.github.api import Gh
 from sequant.integrations.github.people import People, author_of, with_rest_login
 from sequant.integrations.markers import MARKER_START, key_in, marked, marker
+from sequant.util.errors import SequantError
 
 LONGEST_BODY = 65_536
 
@@ -47,11 +49,11 @@ class Comments:
         """Given an issue's node id, a new comment goes by GraphQL, which returns the issue with it."""
         body = marked(key, text, LONGEST_BODY)
 
-        async def attempt() -> Any:
+        async def attempt(node: str | None) -> Any:
             thread, mine, issue = await self._thread(number), await self.own(number, key), None
             self._threads.pop(number, None)  # After a failed write, the next attempt reads it.
             if not mine:
-                added, issue = await self._add(number, body, issue_node)
+                added, issue = await self._add(number, body, node)
                 thread.append(added)
                 self._people.own_login = author_of(added)
             elif mine[0]["body"] != body:
@@ -60,13 +62,11 @@ class Comments:
             self._threads[number] = thread
             return issue
 
-        try:
-            return await self._api.patiently(attempt)
-        except GitHubError as error:
-            # GraphQL refuses with status 200 whatever the cause. REST says whether to wait or to give up.
-            if not issue_node or error.metadata.get("status") != 200:
-                raise
-            return await self.put(number, key, text)
+        if issue_node:
+            # GraphQL has a quota of its own, and does not say whether to wait or to give up. REST does.
+            with contextlib.suppress(SequantError):
+                return await attempt(issue_node)
+        return await self._api.patiently(lambda: attempt(None))
 
     async def _add(self, number: int, body: str, issue_node: str | None) -> tuple[Any, Any]:
         if not issue_node:

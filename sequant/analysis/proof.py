@@ -21,9 +21,8 @@ _LONGEST_SELECTOR = 500
 _NAMING = re.compile(
     r"[\s*_:|\u2013\u2014-]*(?P<word>PROOF|CHALLENGE)\b[*_]*:?[*_]*\s+(?:`(?P<quoted>[^`]+)`|(?P<plain>.+))"
 )
-_LACKS_A_NAME = re.compile(
-    r"^(?:E +)?AttributeError: module '[\w.]+' has no attribute|\bTypeError\b[^\n]{0,100} is not a function",
-    re.MULTILINE,
+_MISSING_NAME = re.compile(
+    r"has no attribute '(\w+)'|name '(\w+)' is not defined|\b(\w{1,100})\)? is not (?:a function|defined)"
 )
 _NO_TEST = re.compile(r"(?:none|n/a)(?:$|[\s.,:;])", re.IGNORECASE)
 
@@ -95,6 +94,6 @@ def selector_fault(selector: str) -> str | None:
     return None
 
 
-def lacks_a_name(output: str) -> bool:
-    """Whether a test failed on a function that is not there, which Python and Node find only at the call."""
-    return bool(_LACKS_A_NAME.search(output))
+def missing_names(output: str) -> set[str]:
+    """What a failed test found undefined, which Python and Node notice only as it runs."""
+    return {"".join(groups) for groups in _MISSING_NAME.findall(output)}

@@ -59,13 +59,17 @@ def test_a_test_that_serves_several_criteria_is_shown_once_and_a_case_stands_alo
     assert "proven" not in report and "AC-3: the same test as AC-1" in agent.prompt("qa")
 
 
-def test_a_test_that_only_finds_its_function_missing_on_the_base_is_new_not_proven(box):
-    test = "import calc\n\n\ndef test_half():\n    assert calc.half(4) == 2\n"
-    change = {"calc.py": f"{projects.BUGGY}\n\ndef half(a):\n    return a / 2\n", "tests/test_half.py": test}
+def test_a_name_that_the_base_lacks_makes_a_test_new_unless_that_is_the_bug(box):
+    base = "import math\n\n\ndef root(a):\n    return math.squareroot(a)\n"
+    head = base.replace("squareroot", "sqrt") + "\n\ndef half(a):\n    return a / 2\n"
+    tests = "import more\n\n\ndef test_half():\n    assert more.half(4) == 2\n"
+    tests += "\n\ndef test_root():\n    assert more.root(4) == 2\n"
+    python_project(box).commit({"more.py": base})
+    named = ("tests/test_more.py::test_half", "tests/test_more.py::test_root")
 
-    record = judge(python_project(box), work(change, "tests/test_half.py::test_half"))
+    record = judge(box, work({"more.py": head, "tests/test_more.py": tests}, *named))
 
-    assert proofs(record) == ["new", "none"]
+    assert proofs(record) == ["new", "proven"]
 
 
 def test_a_withdrawn_claim_is_reported(box, agent):

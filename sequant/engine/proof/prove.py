@@ -1,6 +1,7 @@
 """Runs the test that was named for each criterion, on the head and on the base."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from sequant.analysis.proof import (
     Proof,
     Strength,
     identity,
-    lacks_a_name,
+    missing_names,
     read_claims,
     split_selector,
 )
@@ -146,7 +147,9 @@ class _Trial:
             if in_rust or (path.endswith(".rs") and "src" in path.split("/")):
                 await self._lay_rust_tests(copy, sources, name)
             run = await self._run_in(copy, "base")
-        on_base = "unloadable" if run.outcome == "failed" and lacks_a_name(run.output) else run.outcome
+        on_base = run.outcome
+        if on_base == "failed" and await self._adds_any(missing_names(run.output), sources):
+            on_base = "unloadable"
         if on_base == "passed" and is_mixed:
             return _IN_SOURCE
         if on_base == "nothing" and in_rust:
@@ -158,6 +161,16 @@ class _Trial:
                 if (await self._run_in(copy, "control")).outcome != "passed":
                     return "none", "passes here but not in a fresh copy, so failing on the base shows nothing"
         return _ON_BASE[on_base]
+
+    async def _adds_any(self, names: set[str], sources: list[str]) -> bool:
+        """A name that the base's source has already is undefined through a bug, which the test then shows."""
+
+        async def words_at(commit: str) -> set[str]:
+            texts = await read_blobs(self._workspace.repository, [f"{commit}:{it}" for it in sources])
+            return {word for text in texts for word in re.findall(r"\w+", text)}
+
+        new = names and names - await words_at(self._workspace.branch.base_commit)
+        return bool(new and new & await words_at(self._state["head"]))
 
     async def _is_in_rust_source(self, sources: list[str], path: str, name: str) -> bool:
         if is_test_file(path) or (language_of(path) or "Rust") != "Rust":

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -41,6 +42,20 @@ def test_a_service_that_never_gets_ready_shows_its_log_and_no_agent_is_called(bo
     assert (
         said in error["message"] and "cannot bind" in error["message"] and "run.services.db" in error["hint"]
     )
+
+
+def test_a_fix_by_hand_leaves_a_servers_data_out_and_is_checked_with_no_round(box, agent):
+    server = {"start": "mkdir -p .db; touch .db/table; exec sleep 600", "ready": "test -e .db/table"}
+    box.configure(services={"db": server})
+    agent.script(exec=f"{BREAK}; commit")
+    worktree = box.run("bug.md", "--no-quality-loop").issue["worktree"]
+
+    by_hand = f"{FIX}; git add --all; git commit --quiet --message Mend"
+    subprocess.run(by_hand, shell=True, cwd=worktree, env=box.env, check=True)
+    record = box.run("bug.md", "--no-quality-loop").issue
+
+    assert (record["status"], agent.calls) == ("ready", ["spec", "exec", "qa"])
+    assert box.git("diff", "--name-only", f"main...{record['branch']}") == "calc.sh"
 
 
 def test_a_change_that_breaks_a_service_goes_to_the_loop(box, agent):

@@ -24,6 +24,7 @@ from sequant.model.events import StepStarted
 from sequant.process.launcher import Wrapper, wrapped_by
 from sequant.process.runner import run_process
 from sequant.stacks.detection import lockfiles, manifests
+from sequant.util.beneath import read_beneath, write_beneath
 from sequant.util.errors import SequantError
 from sequant.util.names import digest, slug
 from sequant.util.tasks import uninterrupted
@@ -244,6 +245,11 @@ class WorktreeSetup:
         """A server's data is no part of the work."""
         after, known = await self.git.status(), {*before.untracked, *before.ignored}
         self._hide([path for path in (*after.untracked, *after.ignored) if path not in known])
+        # A person's own `git add --all` here knows nothing of our excludes.
+        for folder in (path for path in after.untracked if path.endswith("/") and path not in known):
+            with contextlib.suppress(OSError):
+                if read_beneath(self.path, f"{folder}.gitignore") is None:
+                    write_beneath(self.path, f"{folder}.gitignore", b"*\n")
 
     def _hide(self, made: list[str]) -> None:
         self._note("made", list(dict.fromkeys([*self._recall("made"), *made])))

@@ -20,6 +20,7 @@ _TOPICS = {
     "summary": r"summary|descri|\bwhat\b|\bchanges?\b|overview|purpose|solution",
     "reason": r"\bwhy\b|motivation|context|background|problem",
 }
+_DEPTH_OF_BOLD = 7
 _BOLD_LINE = re.compile(r"(\*\*|__)[^\n]+\1:?")
 _TICKED = re.compile(r"^([\s>]*(?:(?:[-*+]|\d+[.)])\s+)+)\[[xX]\]")
 _ISSUE_BLANK = re.compile(
@@ -31,6 +32,7 @@ _ISSUE_BLANK = re.compile(
 
 class _Section(NamedTuple):
     title: str
+    depth: int
     topic: str
     start: int
     """The line after its heading and the comments under that."""
@@ -72,9 +74,15 @@ def lay_out(template: str, reference: str | None) -> str:
 
 def left_for_a_person(template: str) -> list[str]:
     """The headings of the sections into which `lay_out` puts nothing."""
-    sections = list(_sections(_with_nothing_left_open(template.strip()).split("\n")))
+    lines = _with_nothing_left_open(template.strip()).split("\n")
+    sections = list(_sections(lines))
     first = {section.topic: section for section in reversed(sections) if section.topic != "other"}
-    return [section.title.strip("*_: ") for section in sections if section not in first.values()]
+    parents = [
+        above
+        for above, below in pairwise(sections)
+        if below.depth > above.depth and not any(lines[above.start : above.end])
+    ]
+    return [it.title.strip("*_: ") for it in sections if it not in (*first.values(), *parents)]
 
 
 def _with_nothing_left_open(template: str) -> str:
@@ -91,6 +99,7 @@ def _filled_line(line: str, reference: str | None) -> str:
 
 def _sections(lines: list[str]) -> Iterator[_Section]:
     headings: list[tuple[str, int, int]] = []
+    depths: list[int] = []
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     for token, following in pairwise([*tokens, *tokens[-1:]]):
         if token.level or not token.map:
@@ -99,10 +108,13 @@ def _sections(lines: list[str]) -> Iterator[_Section]:
         is_bold = token.type == "paragraph_open" and _BOLD_LINE.fullmatch(lines[start].strip())
         if token.type == "heading_open":
             headings.append((following.content, start, end))
+            depths.append(int(token.tag[1]))
         elif is_bold:
             headings.append((lines[start], start, start + 1))
+            depths.append(_DEPTH_OF_BOLD)
         elif token.content.startswith("<!--") and headings and not "".join(lines[headings[-1][2] : start]):
             headings[-1] = (*headings[-1][:2], end)
-    for (title, _, start), (_, end, _) in pairwise([*headings, ("", len(lines), 0)]):
+    spans = pairwise([*headings, ("", len(lines), 0)])
+    for depth, ((title, _, start), (_, end, _)) in zip(depths, spans, strict=True):
         topics = (topic for topic, words in _TOPICS.items() if re.search(words, title, re.IGNORECASE))
-        yield _Section(title, next(topics, "other"), start, end)
+        yield _Section(title, depth, next(topics, "other"), start, end)

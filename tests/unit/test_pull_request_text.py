@@ -4,7 +4,7 @@ from markdown_it import MarkdownIt
 from sequant.analysis.account import claims_in, read_account
 from sequant.analysis.body import END, START, Body, Part, is_ours
 from sequant.analysis.report import at_a_glance
-from sequant.analysis.template import lay_out
+from sequant.analysis.template import lay_out, left_for_a_person
 from sequant.analysis.titles import pull_request_title
 from sequant.analysis.verdict import read_review
 from sequant.analysis.visible import visible
@@ -149,6 +149,11 @@ def test_a_template_gets_each_part_in_its_place():
             "DETAILS 1",
         ),
     ]
+
+
+def test_the_sections_that_get_nothing_are_named_but_not_a_heading_over_others():
+    template = "# Title\n\n## Summary\n## Migrations\n<!-- If any. -->\n## Tests\n**Checklist**:\n\n- [ ] Ok"
+    assert left_for_a_person(template) == ["Migrations", "Checklist"]
 
 
 def test_a_long_template_does_not_push_the_findings_down():

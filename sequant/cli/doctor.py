@@ -70,5 +70,7 @@ def doctor(
     if as_json:
         write_json({"findings": findings})
     elif not probe:
+        if checks:
+            write(("\nThe agents were not looked at. Plain `sequant doctor` does that.", "dim"))
         write("\n", f"Mend the {count(faults, 'fault')} above, and try this again." if faults else _NEXT)
     raise typer.Exit(FAILED if faults else 0)

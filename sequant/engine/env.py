@@ -86,11 +86,13 @@ class Env:
 
     files: outside.Files
     options: FlowOptions
+    issue_name: str
+    """As commands take it."""
 
     def __init__(self, context: RunContext, functions: Mapping[str, Function]) -> None:
         self._context, self._worktrees, self._functions = context, context.worktrees, functions
         config, phases = context.config, context.spec.phases
-        self._issue_name = context.spec.name
+        self.issue_name = context.spec.name
         self.files = outside.Files(context.log.folder / "files")
         self.options = FlowOptions(
             phases=tuple(phases),

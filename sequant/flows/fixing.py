@@ -59,7 +59,7 @@ def _find_give_up_reason(checks: Checks, earlier: list[Checks], env: Env) -> Seq
             message, code="fails_on_base", hint=f"Fix the base, or add --skip-check {min(broken)}."
         )
     code, problem = _problem(checks)
-    rounds, issue = env.options.fix_rounds, shlex.quote(env._issue_name)
+    rounds, issue = env.options.fix_rounds, shlex.quote(env.issue_name)
     hint = (
         f"Read why: sequant logs {issue} --phase {'qa' if code == 'AC_NOT_MET' else 'checks'}\n"
         f"Commit a fix yourself, or say what was missed: sequant prompt {issue} TEXT"
@@ -91,7 +91,7 @@ def _problem(checks: Checks) -> tuple[str, str]:
     failing = [result["name"] for result in checks["results"] if not result["passed"]]
     tests = [test for result in checks["results"] for test in result.get("failing_tests", [])]
     which = f": {', '.join(tests[:3])}{', and more' if tests[3:] else ''}" if tests else ""
-    return "checks_failed", f"The checks fail ({', '.join(failing) or 'set-up'}{which})"
+    return "checks_failed", f"The checks fail ({', '.join(failing) or 'set-up or a service'}{which})"
 
 
 def _unproven(checks: Checks) -> dict[str, str]:

@@ -45,9 +45,9 @@ def test_a_rejection_is_mended_and_the_review_comment_is_updated_in_place(box, g
 def test_a_rejected_tree_is_never_reviewed_again(box, github, agent, loop):
     agent.script({"qa.1": REJECT}, loop=loop)
 
-    first, second = box.run(12).issue, box.run(12).issue
+    first, second = (result := box.run(12)).issue, box.run(12).issue
 
-    assert agent.calls == ["spec", "exec", "qa", "loop", "loop"]
+    assert agent.calls == ["spec", "exec", "qa", "loop", "loop"] and "changed no file" in result.err
     assert (first["status"], second["status"], second["verdict"]) == ("failed", "failed", "AC_NOT_MET")
     assert "changed nothing" in first["error"]["message"] and github.pulls == {}
 
@@ -61,7 +61,8 @@ def test_a_round_that_goes_back_is_named_so_and_the_advice_can_be_typed(box, age
 
     assert "went back to code that had been turned down" in error["message"]
     advice = error["hint"].split("\n")[0].removeprefix("Read why: sequant ")
-    assert "WRONG once" in box.sequant(*advice.split()).out
+    shown = box.sequant(*advice.split()).out
+    assert "WRONG once" in shown and shown.count("-on-the-base.log") == 1
 
 
 def test_the_loop_can_be_switched_off(box, agent):

@@ -18,7 +18,6 @@ from sequant.util.errors import SequantError
 from sequant.util.names import slug
 from sequant.util.text import duration, one_line, printable, shorten
 
-_NO_RUNNER = re.compile(r"^\S+: No module named pytest\s*\Z", re.MULTILINE)
 _SHELL_WORDS = {
     *("case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "read", "set", "source"),
     *("time", "trap", "type", "ulimit", "umask", "unset", "until", "while"),
@@ -39,10 +38,6 @@ class CheckRun:
     @property
     def passed(self) -> bool:
         return self.exit_code == 0
-
-    @property
-    def could_not_start(self) -> bool:
-        return self.exit_code in (126, 127) or bool(_NO_RUNNER.search(self.output))
 
     @property
     def ending(self) -> str:
@@ -71,6 +66,7 @@ class CheckRunner:
     async def run(self, name: str, worktree: WorktreeSetup, commit: str, *, again: int = 0) -> CheckRun:
         """The worktree's services must be running. Each try `again` keeps a log of its own."""
         suffix = f"-try{again + 1}" if again else ""
+        suffix += "-on-the-base" if worktree.is_base_copy else ""
         log = self._log.folder / f"check-{slug(name)}-{commit[:8]}{suffix}.log"
         argv = ["/bin/sh", "-c", self.checks[name]]
         where = " on the base" if worktree.is_base_copy else ""

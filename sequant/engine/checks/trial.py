@@ -19,6 +19,8 @@ from sequant.store.entries import BaseRun
 from sequant.util.beneath import remove_beneath
 from sequant.util.text import one_line, shorten, some
 
+_CANNOT_START = (126, 127)
+_NO_PYTEST = ": No module named pytest"
 _BASE_OUTPUT_KEPT = 6000
 
 
@@ -112,7 +114,9 @@ class CheckTrial:
         workspace, on_base = self.workspace, await self._on_base()
         if on_base.passed:
             return CheckOutcome(self._result(run), finding=self._finding(f"{run.ending}.", run))
-        if run.could_not_start:
+        # Without a set-up, no commit could install it.
+        lacks_pytest = run.output.rstrip().endswith(_NO_PYTEST) and not workspace.project.toolchain.setup
+        if run.exit_code in _CANNOT_START or lacks_pytest:
             raise cannot_start(self.name, one_line(run.output[-300:], 300))
         result = self._result(run) | {"fails_on_base": True}
         finding = self._finding(f"{run.ending}. It fails on the base too.", run)

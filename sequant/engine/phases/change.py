@@ -61,7 +61,9 @@ async def change(context: RunContext, workspace: Workspace, phase: str, agent: A
     names = [criterion["id"] for criterion in context.ledger.criteria]
     private = notes if phase != "loop" and _has_private_notes(context) else ""
     context.ledger.add_account(workspace.name, read_account(phase, account, names, private=private))
-    context.log.emit(Result(f"{count(state['commits'], 'commit')}, {diffstat(state)}", ok=True))
+    is_as_judged = phase == "loop" and state["tree"] == context.ledger.judged_tree.get()
+    made = "changed no file" if is_as_judged else f"{count(state['commits'], 'commit')}, {diffstat(state)}"
+    context.log.emit(Result(made, ok=True))
     return shorten(account.strip(), _LONGEST_ACCOUNT)
 
 

@@ -53,8 +53,8 @@ class AttemptStore(Store):
     def start_cooldown(self, account: str, cooldown: Cooldown) -> None:
         self._users.start_cooldown(account, cooldown)
 
-    def cooldown(self, account: str, now: float) -> Cooldown | None:
-        return self._users.cooldown(account, now)
+    def cooldowns(self, now: float) -> dict[str, Cooldown]:
+        return self._users.cooldowns(now)
 
     def end_cooldowns(self, *, even_before_reset: bool) -> None:
         self._users.end_cooldowns(even_before_reset=even_before_reset)

@@ -197,15 +197,13 @@ class Store:
         row = account, cooldown.until, dump_masked(to_json(cooldown.error))
         self._write("INSERT OR REPLACE INTO closed_agents VALUES (?, ?, ?)", *row)
 
-    def cooldown(self, account: str, now: float) -> Cooldown | None:
-        query = "SELECT until, error FROM closed_agents WHERE account = ? AND (until IS NULL OR until > ?)"
-        rows = self._read(query, account, now)
-        return Cooldown(rows[0][0], from_json(RecordedError, json.loads(rows[0][1]))) if rows else None
-
     def cooldowns(self, now: float) -> dict[str, Cooldown]:
         """By account, those that have not ended."""
-        accounts = (account for (account,) in self._read("SELECT account FROM closed_agents"))
-        return {account: cooldown for account in accounts if (cooldown := self.cooldown(account, now))}
+        query = "SELECT account, until, error FROM closed_agents WHERE until IS NULL OR until > ?"
+        return {
+            account: Cooldown(until, from_json(RecordedError, json.loads(error)))
+            for account, until, error in self._read(query, now)
+        }
 
     def end_cooldowns(self, *, even_before_reset: bool) -> None:
         self._write("DELETE FROM closed_agents WHERE until IS NULL OR ?", even_before_reset)

@@ -30,6 +30,13 @@ _ISSUE_BLANK = re.compile(
 )
 
 
+class _Heading(NamedTuple):
+    title: str
+    depth: int
+    start: int
+    end: int
+
+
 class _Section(NamedTuple):
     title: str
     depth: int
@@ -98,8 +105,7 @@ def _filled_line(line: str, reference: str | None) -> str:
 
 
 def _sections(lines: list[str]) -> Iterator[_Section]:
-    headings: list[tuple[str, int, int]] = []
-    depths: list[int] = []
+    headings: list[_Heading] = []
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     for token, following in pairwise([*tokens, *tokens[-1:]]):
         if token.level or not token.map:
@@ -107,14 +113,11 @@ def _sections(lines: list[str]) -> Iterator[_Section]:
         start, end = token.map
         is_bold = token.type == "paragraph_open" and _BOLD_LINE.fullmatch(lines[start].strip())
         if token.type == "heading_open":
-            headings.append((following.content, start, end))
-            depths.append(int(token.tag[1]))
+            headings.append(_Heading(following.content, int(token.tag[1]), start, end))
         elif is_bold:
-            headings.append((lines[start], start, start + 1))
-            depths.append(_DEPTH_OF_BOLD)
-        elif token.content.startswith("<!--") and headings and not "".join(lines[headings[-1][2] : start]):
-            headings[-1] = (*headings[-1][:2], end)
-    spans = pairwise([*headings, ("", len(lines), 0)])
-    for depth, ((title, _, start), (_, end, _)) in zip(depths, spans, strict=True):
-        topics = (topic for topic, words in _TOPICS.items() if re.search(words, title, re.IGNORECASE))
-        yield _Section(title, depth, next(topics, "other"), start, end)
+            headings.append(_Heading(lines[start], _DEPTH_OF_BOLD, start, start + 1))
+        elif token.content.startswith("<!--") and headings and not "".join(lines[headings[-1].end : start]):
+            headings[-1] = headings[-1]._replace(end=end)
+    for heading, below in pairwise([*headings, _Heading("", 0, len(lines), 0)]):
+        topics = (topic for topic, words in _TOPICS.items() if re.search(words, heading.title, re.IGNORECASE))
+        yield _Section(heading.title, heading.depth, next(topics, "other"), heading.end, below.start)

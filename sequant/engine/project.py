@@ -126,12 +126,13 @@ class Project:
         run = self.settings.run
         given = [run.env, *(profile.env for profile in self.settings.profiles.values())]
         own = self.origin or self
+        programs = self.toolchain.search_paths(self.worktree_root).get("PATH")
         return Policy(
             repository=self.repository,
             origin=self.origin.repository if self.origin else None,
             settings=self.settings.sandbox,
             hidden=[own.worktree_root],
-            given=[*given, self.toolchain.search_paths(self.worktree_root)],
+            given=[*given, {"PATH": programs} if programs else {}],
             passed=[*run.pass_env, *(name for variables in given for name in variables)],
             forge_tokens=[
                 *integrations.usual_forge().token_variables,

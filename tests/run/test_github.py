@@ -127,7 +127,8 @@ def test_a_comment_that_cannot_be_posted_holds_nothing_up(box, github):
 
     result = box.run(12)
 
-    assert result.issue["status"] == "ready" and "403: Unable to create comment" in result.err
+    assert result.issue["status"] == "ready"
+    assert "403: Unable to create comment because issue is locked" in result.err
 
 
 @pytest.mark.heavy

@@ -178,6 +178,7 @@ class Workspace:
     async def rejoin_base(self, status: Status) -> Status:
         """A commit on a deleted branch has no parent, and so no history in common with the base."""
         branch, own = self.branch, await self.own_commits(status.head)
+        # A parent that is not among the branch's own commits is one of the base's.
         if {parent for commit in own for parent in commit.parents} - {commit.id for commit in own}:
             return status
         for base in (branch.base_commit, branch.base_ref):
